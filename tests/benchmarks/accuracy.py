@@ -1,6 +1,6 @@
 """Measures the built-in verifier for docs/accuracy.md: `python -m tests.benchmarks.accuracy [FILE...]`.
 
-Without a file it grades the support answers that the verifier is tuned on. A public set is split by its sources,
+Without a file it grades the support answers that its thresholds are tuned on. A public set is split by its sources,
 so that the half that is reported shares no passage with the half that may be tuned on.
 """
 
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agents.deadline import Deadline
 from chatapp.cli.eval import SECONDS_PER_ROW, show
-from tests.benchmarks.support_set import as_json_lines
+from tests.training.answers import as_json_lines
 from verification.core import grounding
 from verification.core.evaluation import grade_row, read_rows, summarise
 from verification.core.grades import Grade

@@ -1,16 +1,20 @@
-"""Trains the grounding verifier's kinds.json on tests/data/sentence-kinds.txt, and prints its errors."""
+"""Trains the grounding verifier's kinds.json, and prints its errors in cross-validation."""
 
 import json
-from pathlib import Path
+import zlib
 
 import numpy as np
 
 from agents.deadline import Deadline
 from agents.local import entailment
 from chatapp.config import get_config
+from tests.training.answers import DATA, training_answers
 from verification.core.grounding.kinds import WEIGHTS, Kind
+from verification.core.grounding.questions import opening
 
-SENTENCES = Path(__file__).parents[1] / "data" / "sentence-kinds.txt"
+SENTENCES = DATA / "training" / "sentence-kinds.txt"
+KINDS = {"t": Kind.TALK, "d": Kind.DECLINE, "a": Kind.ACTION, "x": Kind.ACTION, "s": Kind.CLAIM, "u": Kind.CLAIM}
+ONE_IN = {"s": 4, "u": 2}  # claims are plentiful
 PENALTY = 20
 FOLDS = 5
 
@@ -19,6 +23,11 @@ def examples():
     for section in SENTENCES.read_text(encoding="utf-8").split("\n# ")[1:]:
         kind, *lines = section.strip().splitlines()
         yield from ((sentence, Kind(kind)) for line in lines for sentence in line.split(" | "))
+    for answer in training_answers():
+        for statement, mark in answer.statements():
+            text = opening(statement.text)[1]
+            if len(text.split()) > 2 and not zlib.crc32(text.encode()) % ONE_IN.get(mark, 1):
+                yield text, KINDS[mark]
 
 
 def fit(states, labels):
@@ -38,7 +47,7 @@ def fit(states, labels):
 
 def main():
     model = entailment.load()
-    texts, kinds = zip(*examples(), strict=True)
+    texts, kinds = zip(*dict(examples()).items(), strict=True)
     labels = np.array([list(Kind).index(kind) for kind in kinds])
     states = np.array([model.describe(text, Deadline(600)) for text in texts])
 
