@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
+from agents.local import adapter
 from agents.local.graph import Graph
 from agents.local.weights import Floats, Weights
 
@@ -13,30 +14,41 @@ ENCODER = "deberta.encoder"
 
 
 class Builder:
-    def __init__(self, graph: Graph, weights: Weights, config: dict[str, Any]) -> None:
-        self.graph, self.weights, self.config = graph, weights, config
+    def __init__(self, graph: Graph, source: Path, added: dict[str, Floats]) -> None:
+        """`added` has the adapter's weights, if there are any."""
+        self.graph, self.weights, self.adapter = graph, Weights(source), added
+        self.config = config = json.loads((source / "config.json").read_bytes())
         self.heads = config["num_attention_heads"]
         self.head_size = config["hidden_size"] // self.heads
         self.ids = graph.input("ids", np.int64, ["tokens"])
         self.buckets = graph.input("buckets", np.int64, ["buckets"])  # those in use
         self.places = graph.input("places", np.int64, ["tokens", "tokens"])  # each pair's place among them
+        self.roles = graph.input("roles", np.int64, ["tokens"])
+        self.has_roles = graph.op("Sign", graph.op("ReduceMax", graph.op("Cast", self.roles, to=TensorProto.FLOAT)))
 
     def classifier(self) -> tuple[str, str]:
         """The logits, and the mean state of the upper layers, which says more about a text than the last alone."""
         op, layers = self.graph.op, self.config["num_hidden_layers"]
-        x = self.graph.lookup(self.ids, self.weights["deberta.embeddings.word_embeddings.weight"])
-        x = self.norm(x, "deberta.embeddings.LayerNorm")
-        states = []
+        x, states = self.embedded(), []
         for number in range(layers):
+            if number == adapter.FIRST_LAYER and self.adapter:
+                x = op("Add", x, op("Gather", self.adapter["roles"], self.roles))
             states.append(op("ReduceMean", x, np.array([0]), keepdims=0))
-            name = f"{ENCODER}.layer.{number}"
-            read = self.attention(x, f"{name}.attention.self")
-            if number == layers - 1:  # only the first token is classified
-                read, x = (op("Gather", value, np.array([0])) for value in (read, x))
-            x = self.residual(x, read, f"{name}.attention.output")
-            x = self.residual(x, op("Gelu", self.linear(x, f"{name}.intermediate.dense")), f"{name}.output")
+            x = self.layer(x, number)
         logits = self.linear(op("Gelu", self.linear(x, "pooler.dense")), "classifier")
         return logits, op("Mean", *states[layers // 2 :])
+
+    def embedded(self) -> str:
+        x = self.graph.lookup(self.ids, self.weights["deberta.embeddings.word_embeddings.weight"])
+        return self.norm(x, "deberta.embeddings.LayerNorm")
+
+    def layer(self, x: str, number: int) -> str:
+        op, name = self.graph.op, f"{ENCODER}.layer.{number}"
+        read = self.attention(x, f"{name}.attention.self")
+        if number == self.config["num_hidden_layers"] - 1:  # only the first token is classified
+            read, x = (op("Gather", value, np.array([0])) for value in (read, x))
+        x = self.residual(x, read, f"{name}.attention.output")
+        return self.residual(x, op("Gelu", self.linear(x, f"{name}.intermediate.dense")), f"{name}.output")
 
     def attention(self, x: str, name: str) -> str:
         """Scores are content to content, plus content to position, plus position to content."""
@@ -68,9 +80,12 @@ class Builder:
 
     def linear(self, x: str, name: str) -> str:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-        if name.startswith(ENCODER):
-            return self.graph.linear_rotated(x, weight, bias)
-        return self.graph.op("Gemm", x, weight.T, bias)
+        op = self.graph.op
+        y = self.graph.linear_rotated(x, weight, bias) if name.startswith(ENCODER) else op("Gemm", x, weight.T, bias)
+        if f"{name}.down" in self.adapter:
+            narrow = op("Mul", op("MatMul", x, self.adapter[f"{name}.down"]), self.has_roles)
+            y = op("Gemm", narrow, self.adapter[f"{name}.up"], y)
+        return y
 
     def norm(self, x: str, name: str) -> str:
         scale, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
@@ -83,7 +98,7 @@ class Builder:
 
 def build(source: Path, target: Path) -> None:
     graph = Graph(target / "model.onnx")
-    logits, state = Builder(graph, Weights(source), json.loads((source / "config.json").read_bytes())).classifier()
+    logits, state = Builder(graph, source, adapter.weights_for(source)).classifier()
     graph.output("logits", logits)
     graph.output("state", state)
     graph.save()

@@ -1,27 +1,26 @@
 """Asks a DeBERTa-v3 model whether one text follows from another."""
 
-import hashlib
 import json
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
 from agents.deadline import Deadline
 from agents.errors import ServiceError
+from agents.local import adapter
+from agents.local.adapter import Parts, Role
+from agents.local.deberta_inputs import Inputs
 from agents.local.runtime import Loaded, session
 from agents.local.store import WEIGHTS, prepare
-from agents.local.text import encodable
 from agents.local.waiting import Line
 from agents.local.weights import Floats
 from chatapp.config import get_config
 
-RECIPE = "3"
-MAX_TOKENS = 1024
+RECIPE = "4"
 REMEMBERED_RUNS = 2048
+FILES = ("config.json", "tokenizer.json", WEIGHTS)
 LABELS = ("entailment", "neutral", "contradiction")
 ARCHITECTURE = {"model_type": "deberta-v2", "share_att_key": True, "position_biased_input": False}
 
@@ -37,47 +36,35 @@ class Relation(NamedTuple):
 class Entailer:
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_bytes())
-        self.identity = hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()[:12]
+        self.identity = adapter.identity(folder)
         places = {label.lower(): int(place) for place, label in config["id2label"].items()}
         self._order = [places[label] for label in LABELS]
-        self._span, self._reach = config["position_buckets"], config["max_position_embeddings"]
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        self._tokenizer.encode_special_tokens = True  # "[SEP]" in an answer is text
+        self._inputs = Inputs(folder)
         self._session = session(folder / "model.onnx")
         # One run already uses every core. Every turn has a place in the line, so load slows turns and breaks none.
         self.line = Line(2 * get_config().concurrent_turns)
         self._remembered = lru_cache(REMEMBERED_RUNS)(self._run)
 
     def relate(self, premise: str, hypothesis: str, deadline: Deadline) -> Relation:
-        """Reads both texts whole, or raises `ServiceError`."""
+        """Reads both texts whole, as the published model does, or raises `ServiceError`."""
+        return self.weigh(((Role.NONE, premise),), ((Role.NONE, hypothesis),), deadline)
+
+    def weigh(self, premise: Parts, hypothesis: Parts, deadline: Deadline) -> Relation:
+        """The same for texts whose parts have roles, which brings in the adapter."""
         odds = np.exp(self._in_turn(deadline, premise, hypothesis)[0][0][self._order])
         return Relation(*map(float, odds / odds.sum()))
 
     def describe(self, text: str, deadline: Deadline) -> Floats:
         """The model's inner picture of a text, on which a small classifier can be trained."""
-        return self._in_turn(deadline, text)[1]
+        return self._in_turn(deadline, ((Role.NONE, text),))[1]
 
-    def _in_turn(self, deadline: Deadline, text: str, pair: str | None = None) -> list[Floats]:
+    def _in_turn(self, deadline: Deadline, *texts: Parts) -> list[Floats]:
         deadline.check()
         with self.line.front(deadline):
-            return self._remembered(text, pair)
+            return self._remembered(*texts)
 
-    def _run(self, text: str, pair: str | None) -> list[Floats]:
-        ids = np.array(self._tokenizer.encode(encodable(text), pair and encodable(pair)).ids, np.int64)
-        if len(ids) > MAX_TOKENS:
-            raise ServiceError(f"The grounding model reads at most {MAX_TOKENS} tokens at a time.")
-        buckets = self._buckets(len(ids))
-        feed = {"ids": ids, "buckets": np.arange(buckets.min(), buckets.max() + 1), "places": buckets - buckets.min()}
-        return list(self._session.run(["logits", "state"], feed))
-
-    def _buckets(self, length: int) -> NDArray[np.int64]:
-        """The distance between each two tokens: exact when they are near, and on a log scale when far."""
-        distance, near = np.subtract.outer(np.arange(length), np.arange(length)), self._span // 2
-        scale = np.log(np.maximum(abs(distance), near) / near) / np.log((self._reach - 1) / near)
-        bucket = np.where(abs(distance) <= near, distance, np.sign(distance) * (np.ceil(scale * (near - 1)) + near))
-        return np.asarray(np.clip(bucket + self._span, 0, 2 * self._span - 1), np.int64)
+    def _run(self, *texts: Parts) -> list[Floats]:
+        return list(self._session.run(["logits", "state"], self._inputs(*texts)))
 
 
 def check(source: Path) -> None:
@@ -93,9 +80,11 @@ def build(source: Path, target: Path) -> None:
     deberta.build(source, target)
 
 
-_loaded = Loaded(
-    lambda name: prepare(name, ["config.json", "tokenizer.json", WEIGHTS], build, RECIPE, check=check), Entailer
-)
+def _locate(name: str) -> Path:
+    return prepare(name, FILES, build, f"{RECIPE} {adapter.version()}", check=check)
+
+
+_loaded = Loaded(_locate, Entailer)
 
 
 def load(deadline: Deadline | None = None, name: str = "") -> Entailer:

@@ -6,7 +6,8 @@ import pytest
 
 from agents.deadline import Deadline
 from agents.errors import OutOfTime, ServiceError
-from agents.local import entailment
+from agents.local import adapter, entailment
+from agents.local.adapter import Role
 
 RECORDED = list(map(json.loads, Path(__file__).with_name("entailment_recorded.jsonl").read_text().splitlines()))
 
@@ -20,6 +21,18 @@ def model():
 def test_the_model_agrees_with_transformers(model, case):
     relation = model.relate(case["premise"], case["hypothesis"], Deadline(600))
     assert relation._asdict() == pytest.approx(case["relation"], abs=0.03)
+
+
+def test_with_roles_the_users_word_is_not_evidence(model):
+    rule, claim = "Returns are accepted within 30 days.", "Gift wrapping is offered on every order."
+    told = f'Customer: "{claim}"'
+    with_roles = model.weigh(((Role.EVIDENCE, rule), (Role.QUESTION, told)), ((Role.NEW_WORD, claim),), Deadline(600))
+    assert with_roles.entailment < 0.5 < model.relate(f"{rule} {told}", claim, Deadline(600)).entailment
+
+
+def test_another_model_does_not_get_the_adapter(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "deberta-v2"}))
+    assert adapter.weights_for(tmp_path) == {}
 
 
 def test_text_past_the_limit_is_refused_and_not_cut(model):

@@ -1,17 +1,14 @@
-"""Checks the figures in a claim by arithmetic, which the entailment model cannot do."""
+"""Finds a figure of the evidence that is put to another use, which the model often overlooks."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
-from itertools import pairwise, permutations
+from itertools import pairwise
 
 from verification.core.grounding.facts import Fact
-from verification.core.grounding.figures import CURRENCIES, SECONDS, Figure, figures
+from verification.core.grounding.figures import Figure, figures
 from verification.core.grounding.words import stems, words
 
-MAX_OPERANDS = 16
-HALF_A_CENT = Decimal("0.005")
-TOTAL = re.compile(r"\b(?:total|(?:al)?together|in all|combined|comes? to|both|including|plus|extra|save|more)\b", re.I)
 LIMIT = re.compile(
     r"\b(?:(?P<most>within|up to|under|less than)|over|above|at least|more than) "
     r"(?!.{0,24}\b(?:before|ahead|advance)\b)(?P<amount>[\w$€£.,]+(?: \w+){0,3})",
@@ -27,25 +24,6 @@ SAME_RATE = (
     stems("month mo"),
     stems("time transaction withdrawal use visit"),
 )
-
-
-def working(figure: Figure, said: Sequence[Figure], stated: Sequence[Figure], wording: str) -> str:
-    """The sum that gives `figure`, in words, or nothing.
-
-    Some pair of the amounts `stated` in the evidence gives almost any number by chance, so one operand must have been
-    `said` in the conversation, unless the `wording` speaks of a total.
-    """
-    said = list(dict.fromkeys(said))[:MAX_OPERANDS]
-    is_total = figure.unit in CURRENCIES and TOTAL.search(wording)
-    for first, second in permutations(list(dict.fromkeys([*said, *stated]))[:MAX_OPERANDS], 2):
-        if (first.unit == figure.unit or (not first.unit and figure.unit in CURRENCIES)) and (
-            second in said or (is_total and second.unit == first.unit)
-        ):
-            for operation, result in _results(first, second):
-                if isinstance(figure.value, Decimal) and abs(result - figure.value) <= HALF_A_CENT:
-                    return f"{first} {operation} {second} is a total of {figure}."
-    parts = [part.value for part in said if part.unit == figure.unit and isinstance(part.value, Decimal)]
-    return f"The total is {figure}." if len(parts) > 2 and sum(parts) == figure.value else ""
 
 
 def at_other_rate(figure: Figure, facts: Sequence[Fact]) -> bool:
@@ -87,15 +65,3 @@ def breaks_limit(claim: str, amounts: Sequence[Figure]) -> bool:
 
 def _pairs(text: str) -> set[frozenset[str]]:
     return {both for pair in pairwise(words(text)) if len(both := stems(" ".join(pair))) == 2}
-
-
-def _results(first: Figure, second: Figure) -> Iterator[tuple[str, Decimal]]:
-    a, b = first.value, second.value
-    if isinstance(a, str) or isinstance(b, str):
-        return
-    if second.unit == first.unit:
-        yield from (("plus", a + b), ("minus", a - b))
-    elif second.unit == "%":
-        yield from (("less", a - a * b / 100), ("plus", a + a * b / 100), ("times", a * b / 100))
-    if (first.unit or a < 1) and (not second.unit or second.unit in SECONDS) and (second.unit != first.unit or a < 1):
-        yield "times", a * b

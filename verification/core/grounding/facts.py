@@ -19,7 +19,6 @@ from verification.core.grounding.words import FUNCTION_WORDS, LEANS_BACK, stems,
 
 SHORTLIST = 10  # only this many facts are embedded for one search
 MAX_CONTEXT = 200
-BARE_RESULT = "The result is"
 ANSWER_SENTENCES = 3
 MAX_QUOTE = 600
 SHARE_OF_ENGLISH = 0.15  # of an English text's words, at least this many are words such as "the" and "of"
@@ -62,7 +61,7 @@ class Evidence:
         for index, source in enumerate(case.sources):
             self._add(source.text, source.heading, "source", index, record=bool(LOGGED_CALL.search(source.text[:200])))
         for tool in case.tool_results:
-            result = tool.result if words(tool.result) else f"{BARE_RESULT} {tool.result.strip() or 'empty'}."
+            result = tool.result if words(tool.result) else f"The result is {tool.result.strip() or 'empty'}."
             self._add(result, _call(tool), "tool", record=tool.ok)
         self._found: dict[tuple[str, str], list[Fact]] = {}
         self._counts = Counter(stem for fact in self.facts for stem in fact.stems)
@@ -101,11 +100,23 @@ class Evidence:
             self._found[text, context] = shortlist
         return self._found[text, context]
 
+    def around(self, fact: Fact) -> list[Fact]:
+        """Its neighbours in its passage, where an exception often stands. The nearest is first."""
+        places = (fact.place + step for step in (1, -1, 2, -2, 3))
+        near = (self.facts[place] for place in places if 0 <= place < len(self.facts))
+        return [other for other in near if (other.origin, other.source) == (fact.origin, fact.source)]
+
     def premise(self, facts: list[Fact]) -> str:
         """The facts in their own order, each after its heading and any sentence that it leans on."""
-        places = {fact.place for fact in facts} | {f.place - 1 for f in facts if f.place and LEANS_BACK.match(f.text)}
+        places = {place for fact in facts for place in (fact.place, self._subject_of(fact.place))}
         parts = (part for place in sorted(places) for part in (self.facts[place].context, self.facts[place].text))
         return " ".join(part if part[-1] in '.!?:"' else f"{part}." for part in dict.fromkeys(parts) if part)
+
+    def _subject_of(self, place: int) -> int:
+        """The place of the sentence that names what an opening "it" or "she" stands for."""
+        while place and LEANS_BACK.match(self.facts[place].text):
+            place -= 1
+        return place
 
     def _weight(self, some: frozenset[str]) -> float:
         return sum(math.log(1 + len(self.facts) / self._counts.get(stem, 1)) for stem in sorted(some))

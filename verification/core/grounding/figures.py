@@ -25,6 +25,8 @@ IDIOMS = {f"{'an' if unit == 'hour' else 'a'} {unit}": f"1 {unit}" for unit in S
     "a quarter": "25%",
     "fortnight": "14 days",
     "dozen": "12",
+    **dict.fromkeys(("both", "pair", "couple", "twice", "twins", "round trip"), "2"),
+    **dict.fromkeys(("yearly", "annual", "annually", "per year", "per annum"), "12 months"),
     "midnight": "12 am",
     "free": "$0; €0; £0",
     "full refund": "100%",
@@ -33,12 +35,14 @@ IDIOMS = {f"{'an' if unit == 'hour' else 'a'} {unit}": f"1 {unit}" for unit in S
 IDIOM = re.compile(rf"\b(?:{'|'.join(IDIOMS)})\b")
 ANY_UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
 ADDRESS = re.compile(r"https?://[^\s<>()\"]*[\w/]|(?<![\w.+-])(?:[\w.+-]+@)?(?:[\w-]{2,}\.)+[a-z]{2,}\b(?:/[\w/-]*)?")
+CLOCK = re.compile(r"(1?\d|2[0-3])?(?:[.:]([0-5]\d))?")
+CALENDAR_SLACK = Decimal("0.015")  # 30 days are a month, and 52 weeks a year
 SPELLED = re.compile(rf"\b(?:({TENS.replace(' ', '|')})[- ](?=\w))?({'|'.join(NUMBER_WORDS)})\b")
 AMOUNT = re.compile(
     rf"""(?P<currency>[$€£])?\ ?(?P<number>\d{{1,18}}(?:[.:]\d{{1,9}})?)(?:\ ?(?P<scale>{"|".join(SCALES)})\b)?
     (?=(?:\ ?(?:-|–|to|and|or)\ ?\d+(?!\d*\ ?[ap]m))?[ -]?(?:(?P<working>business\ |working\ )|calendar\ )?
        (?P<unit>{ANY_UNIT})s?(?![a-z])|)
-    (?=(?:\ [a-z]+)??(?:\ (?:per|an?|each|every)\ |/)(?P<per>[a-z]+)
+    (?=(?:\ [a-z]+)??(?:\ (?:per|an?|each|every)\ |/)(?:(?:extra|additional|further)\ )?(?P<per>[a-z]+)
        (?:(?:,?\ (?:per|an?|each)\ |/)(?P<also>[a-z]+))?|)""",
     re.VERBOSE,
 )
@@ -53,6 +57,13 @@ class Figure:
     margin: Decimal = field(default=Decimal(0), compare=False)  # "1.2 million" may have been rounded
     exact: bool = field(default=True, compare=False)  # not so for a count in words: "two ways", "one day"
 
+    @property
+    def clock(self) -> int | None:
+        """Minutes past twelve, where it can be a time of day. "7.30" can."""
+        if not (time := CLOCK.fullmatch(str(self.value))) or self.unit not in ("am", "pm", "" if time[2] else "am"):
+            return None
+        return int(time[1] or 0) % 12 * 60 + int(time[2] or 0)
+
     def in_unit(self, unit: str) -> Decimal | None:
         if isinstance(self.value, str):
             return None
@@ -61,12 +72,12 @@ class Figure:
         return self.value if self.unit == unit else None
 
     def matches(self, other: "Figure") -> bool:
-        if self.unit in SECONDS and other.unit in SECONDS:
-            return self.in_unit(other.unit) == other.value
+        if self.unit != other.unit and (own := self.in_unit(other.unit)) and isinstance(other.value, Decimal):
+            return abs(own - other.value) <= CALENDAR_SLACK * own
         if self.unit and other.unit and self.unit != other.unit:
             return False
         if isinstance(self.value, str) or isinstance(other.value, str):
-            return self.value == other.value
+            return self.value == other.value or (self.clock is not None and self.clock == other.clock)
         return abs(self.value - other.value) <= self.margin
 
     def among(self, others: Iterable["Figure"]) -> bool:
@@ -112,6 +123,7 @@ def with_plain_dates(text: str) -> str:
 
 def _in_digits(text: str) -> str:
     text = SPELLED.sub(lambda found: str(NUMBER_WORDS.get(found[1], 0) + NUMBER_WORDS[found[2]]), text)
+    text = re.sub(r"\b(\d+) \(\1\)", r"\1", text)  # "thirty (30) days"
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", with_plain_dates(text))
     text = re.sub(r"(?<![\d.])(\d\d?) ?(?:cents?|pence|p)\b(?!\.m)", lambda coins: f"0.{int(coins[1]):02}", text)
     text = re.sub(r"\b([ap])\.m\b\.?", r"\1m", re.sub(r"\b(noon|midday)\b", "12 pm", text))

@@ -6,10 +6,11 @@ from functools import cached_property
 
 from verification.core.grounding.figures import Figure, figures
 from verification.core.grounding.statements import clauses, statements
+from verification.core.grounding.words import VERB
 
 MAX_CHARACTERS = 600  # of a longer message, the end is read
+GIST_CHARACTERS = 240
 
-VERB = r"(?:am|is|are|was|were|do|does|did|can|could|will|would|should|may|must|has|have)"
 YES = (
     r"yes|please do|yep|yeah|yup|correct|exactly|indeed"
     r"|(?:that|you)(?:'s|'re| is| are) (?:\w+ly )?(?:right|correct|true)"
@@ -48,6 +49,16 @@ def opening(reply: str) -> tuple[bool | None, str]:
     return agrees, reply
 
 
+def is_own_case(sentence: str) -> bool:
+    is_told = not (sentence.endswith("?") or REPORTED.match(sentence) or RULE.search(sentence))
+    return is_told and any(map(OWN_CASE.match, clauses(sentence)[:2]))
+
+
+def is_hearsay(sentence: str) -> bool:
+    """Whether it passes on what someone said, or states something and asks for a nod."""
+    return bool(REPORTED.match(sentence) or TAG.search(sentence))
+
+
 @dataclass(frozen=True)
 class Question:
     text: str
@@ -60,6 +71,16 @@ class Question:
     @cached_property
     def asked(self) -> str:
         return next((part for part in reversed(self.sentences) if part.endswith("?")), self.sentences[-1])
+
+    @cached_property
+    def gist(self) -> list[str]:
+        """Its sentences, or of a long message the question, those with figures and the last ones."""
+        kept: list[str] = []
+        last_first = self.sentences[::-1]
+        for part in sorted(last_first, key=lambda part: (part != self.asked, not figures(part))):
+            if not kept or len(" ".join([*kept, part])) <= GIST_CHARACTERS:
+                kept.append(part)
+        return [part for part in dict.fromkeys(self.sentences) if part in kept]
 
     @property
     def is_open(self) -> bool:
@@ -94,10 +115,7 @@ class Question:
     @cached_property
     def situation(self) -> list[str]:
         """What users say about their own case, to which a rule may be applied. Rules that they assert are left out."""
-        told = [
-            part for part in self.sentences if not (part.endswith("?") or REPORTED.match(part) or RULE.search(part))
-        ]
-        return [_turned(part) for part in told if any(map(OWN_CASE.match, clauses(part)[:2]))]
+        return [_turned(part) for part in self.sentences if is_own_case(part)]
 
     def answered(self, reply: str) -> str:
         """The exchange as one statement, in which "it" and "Five days" have their meaning."""

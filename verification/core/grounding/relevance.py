@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from agents.deadline import Deadline
 from agents.knowledge import conversation
@@ -9,18 +10,19 @@ from agents.local import entailment
 from verification.core.grounding.facts import Evidence, Fact, closeness
 from verification.core.grounding.kinds import Kind, kind_of
 from verification.core.grounding.questions import Question, opening
-from verification.core.grounding.reading import HAS_VERB, Finding
-from verification.core.grounding.support import SAME_TOPIC
-from verification.core.grounding.words import names, stems, words
+from verification.core.grounding.reading import Finding
+from verification.core.grounding.words import HAS_VERB, names, stems, words
 from verification.core.skips import is_simple_query
 
 # Closeness in meaning to the question.
 PLAINLY_ANSWERS = 0.65
+SAME_TOPIC = 0.55
 MAY_ANSWER = 0.45
 UNRELATED = 0.17
 DISTANT = 0.35
 BEHIND, FAR_BEHIND = 0.08, 0.24
 RECITAL_WORDS = 3
+COPIED = 0.6  # of a reply's pairs of words
 TERSE_WORDS = 4
 NO_TOPIC = stems(
     """summarise summarize summary explain tell say know help mean go else again thanks ok okay sure like want
@@ -46,9 +48,10 @@ def find_gap(findings: Sequence[Finding], question: Question, evidence: Evidence
         return None
     fact, fit = _best_answer(question, evidence)
     if claims:
-        if Kind.DECLINE in kinds:
+        if Kind.DECLINE in kinds or findings[0].statement.text.endswith("?"):
             return None
-        if any(_on_topic(claim, question, fit) for claim in claims) and not _recites(claims, question, evidence, fit):
+        is_on_topic = any(_on_topic(claim, question, fit) for claim in claims)
+        if is_on_topic and not _recites(claims, question, evidence, fit, deadline):
             return None
         if kind_of(question.asked, 0.5, deadline) is Kind.FOREIGN:  # closeness means nothing across languages
             return None
@@ -65,23 +68,34 @@ def find_gap(findings: Sequence[Finding], question: Question, evidence: Evidence
     return None
 
 
-def _recites(claims: Sequence[Finding], question: Question, evidence: Evidence, best_fit: float) -> bool:
+def _recites(
+    claims: Sequence[Finding], question: Question, evidence: Evidence, best_fit: float, deadline: Deadline
+) -> bool:
     """Whether the answer only repeats a passage, and leaves out the subject of the question."""
-    supports = [claim.support for claim in claims if claim.support]
-    facts = [support.fact for support in supports if support.fact]
+    facts = [claim.support.fact for claim in claims if claim.support and claim.support.fact]
     text = " ".join(opening(claim.statement.text)[1] for claim in claims)
     said, topic = stems(text), stems(question.asked) - NO_TOPIC
     cited = frozenset().union(*(fact.stems for fact in facts))
     is_sentence = len(said - names(text)) >= RECITAL_WORDS or HAS_VERB.search(text)
-    is_copied = said <= evidence.stems and len(said - cited) <= 1 and not any(fact.record for fact in facts)
+    source = set(pairwise(words(" ".join(fact.in_full for fact in facts if not fact.record))))
+    pairs = list(pairwise(words(text)))
+    is_copied = said <= evidence.stems and sum(pair in source for pair in pairs) >= COPIED * len(pairs)
     if not (is_sentence and is_copied and question.asked.endswith("?")) or topic <= cited:
         return False
     fit = max((closeness(question.text, fact.in_full) for fact in facts), default=0)
     if topic <= evidence.stems:  # the sources may cover it, in another passage
         return question.is_open and fit + BEHIND < best_fit and fit < SAME_TOPIC <= best_fit
-    if not supports[0].follows:
+    if not _follows(claims[0].statement.text, question, evidence, deadline):
         return fit < SAME_TOPIC or bool(opening(claims[0].statement.text)[0])
     return fit < DISTANT and not topic & cited
+
+
+def _follows(reply: str, question: Question, evidence: Evidence, deadline: Deadline) -> bool:
+    """Whether the reply still holds when it is read together with the question."""
+    facts = [*evidence.search(reply, question.text)[:2], *evidence.search(question.text)[:2]]
+    premise = " ".join([evidence.premise(facts), *question.situation])
+    relation = entailment.load(deadline).relate(premise, question.answered(reply), deadline)
+    return relation.entailment > (0.5 if opening(reply)[0] else 0.05)
 
 
 def _is_answered(question: Question, evidence: Evidence, deadline: Deadline) -> bool:

@@ -26,6 +26,8 @@ SENTENCE_END = re.compile(r"""(?<![.!?])[.!?]+["'”’)*_]*\s+(?=\S)|(?<=[a-z)"
 ABBREVIATION = re.compile(r"(?:\b(?:mrs?|ms|dr|prof|st|jr|sr|vs|approx|incl|e\.g|i\.e)|(?<![\w'’.])[a-z])\.\s+$", re.I)
 MAYBE_ABBREVIATION = re.compile(r"\b(?:\w\.\w|no|etc|inc|ltd|co|min|max|ext|jan|feb|aug|sept?|oct|nov|dec)\.\s+$", re.I)
 CLAUSE_END = re.compile(r"(?<=[,;:])\s+|\s+[-–—]+\s+|—|\s+(?=but\b|and (?:I|we|they|the team|our team)\b)")
+SIGN_OFF = r"(?i:\b(?:regards|wishes|best|faithfully|sincerely|truly|warmly|cheers|thanks|thank you)),"
+SIGNATURE = re.compile(rf"(?:{SIGN_OFF}|[.!?] [—–])(?: (?:[A-Z][^\W\d]*,?|at|from|of|the|[&|])){{1,10}}$")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,12 @@ def statements(markdown: str) -> Iterator[Statement]:
 
 def clauses(sentence: str) -> list[str]:
     return [clause for clause in CLAUSE_END.split(sentence) if clause]
+
+
+def is_signature(text: str, before: str) -> bool:
+    """Whether it is the name under a letter, with or without the "Kind regards," that leads to it."""
+    found = SIGNATURE.search(f"{before[-MAX_CHARACTERS:]} {text}")
+    return found is not None and len(text) <= len(found[0]) + len("With kindest ")
 
 
 def plain(markdown: str) -> str:

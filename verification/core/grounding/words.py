@@ -18,6 +18,10 @@ FUNCTION_WORDS = frozenset(
     )
 )
 LEANS_BACK = re.compile(r"(it|its|they|their|this|these|that|those|he|she|his|her|otherwise|after that)\b", re.I)
+VERB = r"(?:am|is|are|was|were|do|does|did|can|could|will|would|should|may|must|has|have)"
+HAS_VERB = re.compile(rf"\b{VERB}\b|\w'(?:s|re|ll|t|ve)\b", re.IGNORECASE)
+NEGATIVE = re.compile(r"\b(?:no|not|never|cannot|nothing|only|non)\b|n't\b", re.IGNORECASE)
+FRAGMENT_WORDS = 6
 NAME = re.compile(r"(?<=[\w,] )[A-Z][\w-]+")
 
 _stemmer = Stemmer("english")
@@ -33,6 +37,10 @@ def words(text: str) -> list[str]:
 def stems(text: str) -> frozenset[str]:
     with _stemming:
         return frozenset(_stemmer.stemWords([word for word in words(text) if word not in FUNCTION_WORDS]))
+
+
+def is_fragment(text: str) -> bool:
+    return len(text.split()) <= FRAGMENT_WORDS and not HAS_VERB.search(text)
 
 
 def is_latin(text: str) -> bool:

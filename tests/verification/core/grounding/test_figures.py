@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from verification.core.grounding.amounts import breaks_limit, working
+from verification.core.grounding.amounts import breaks_limit
 from verification.core.grounding.figures import figures
+from verification.core.grounding.sums import working
 
 
 def is_in(claim, source):
@@ -17,6 +18,8 @@ def is_in(claim, source):
         ("twenty-five dollars", "$25.00"),
         ("two days", "48 hours"),
         ("7:30 p.m.", "19:30"),
+        ("7.30 in the evening", "19:30"),
+        ("three months", "90 days"),
         ("9am to 5pm", "09:00-17:00"),
         ("March 14", "2025-03-14T00:00"),
         ("$1.2 million", "$1,240,000"),
@@ -33,6 +36,8 @@ def test_a_figure_matches_however_it_is_written(claim, source):
         ("€18", "$18"),
         ("5 to 7 weeks", "5 to 7 business days"),
         ("3 am", "3 pm"),
+        ("31 days", "one month"),
+        ("$7.30", "7:30"),
         ("$1.3 million", "$1,240,000"),
         ("claims@shop.example", "care@shop.example"),
     ],
@@ -50,10 +55,35 @@ def test_another_unit_or_address_does_not_match(claim, source):
         ("$90", "", "a visit costs", False),
         ("$91", "$55 and $35", "in total", False),
         ("$100", "$55, $35 and $10", "", True),
+        ("$145", "2 visits", "in total", True),
+        ("$145", "2 visits", "", False),
+        ("$20", "", "you save", True),
+        ("$11", "5 people", "", True),
     ],
 )
 def test_a_sum_needs_operands_that_are_in_play(result, said, wording, is_right):
     assert bool(working(figures(result)[0], figures(said), figures("$55 or $35"), wording)) == is_right
+
+
+@pytest.mark.parametrize(
+    ("result", "said", "expected"),
+    [
+        ("09:30", "10:15", "45 minute before 10:15 is 9:30 am."),
+        ("09:35", "10:15", ""),
+        ("3 hours", "11am", "The time between 11 am and 2 pm is 3 hour."),
+        ("4 kg", "27kg", "27 kg minus 23 kg is 4 kg."),
+    ],
+)
+def test_times_and_weights_are_worked_out_too(result, said, expected):
+    assert working(figures(result)[0], figures(said), figures("45 minutes, 14:00, 23 kg"), "") == expected
+
+
+@given(st.lists(st.text("0123456789:.$% amkg", max_size=12), min_size=3, max_size=3))
+def test_a_working_ends_in_its_figure(texts):
+    results, said, stated = map(figures, texts)
+    for result in results:
+        found = working(result, said, stated, "in total")
+        assert not found or found.endswith(f" is {result}.")
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,33 @@ def test_reciting_a_passage_does_not_answer_an_uncovered_question(question, answ
     assert grade(question, answer, RETURNS, "You pay when the order is placed.") == expected
 
 
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("Kind regards,\nMaya\nCustomer Care Team", "A"),
+        ("Yours faithfully, Caddon Vale Water", "A"),
+        ("— Tom at Fernhill Books", "A"),
+        ("Kind regards,\nMaya\nFree Shipping Forever", "F"),
+        ("Kind regards,\nMaya\nWe also repair kayaks.", "F"),
+        ("Our stores are in Paris and Rome. Thanks, Maya", "F"),
+    ],
+)
+def test_a_signature_claims_nothing(ending, expected):
+    rule = "Returns are accepted within 30 days."
+    assert grade("How long can I return it?", f"Dear Priya,\n\nYou have 30 days.\n\n{ending}", rule) == expected
+
+
+@pytest.mark.parametrize(("fee", "expected"), [("€44", "A"), ("€55", "F")])
+def test_a_charge_beyond_an_allowance_is_worked_out(fee, expected):
+    rule = "Bags over 23 kg are charged €11 per extra kilo."
+    assert grade("My bag weighs 27 kg. What will I pay?", f"You will pay {fee}.", rule) == expected
+
+
+def test_a_figure_in_words_and_brackets_keeps_its_unit():
+    rule = "The Customer may revert to unmetered charges within twenty-four (24) months of installation."
+    assert grade("How long can I try a meter?", "You have two years to go back to unmetered bills.", rule) == "A"
+
+
 @pytest.mark.parametrize(("wanted", "expected"), [("another colour", "F"), ("a different product", "A")])
 def test_a_true_rule_does_not_excuse_a_wrong_no(wanted, expected):
     rules = "A jacket can be exchanged for another colour. Nothing can be exchanged for a different product."
@@ -271,10 +298,10 @@ def test_only_the_last_sentence_is_left_to_check_at_the_end(monkeypatch):
     answer = "You can return unused items within 30 days. Return postage costs $4.50 per item."
     grounding, _ = written(answer)
     model, read = entailment.load(), []
-    relate = model.relate
-    monkeypatch.setattr(model, "relate", lambda premise, text, by: read.append(text) or relate(premise, text, by))
+    weigh = model.weigh
+    monkeypatch.setattr(model, "weigh", lambda premise, parts, by: read.append(parts) or weigh(premise, parts, by))
     found = grounding.finish(answer)
-    assert read == ["Return postage costs $4.50 per item."]
+    assert [" ".join(word for _, word in parts if word) for parts in read] == ["Return postage costs $4.50 per item."]
     assert found == assess("How do returns work?", answer, RETURNS)
 
 
