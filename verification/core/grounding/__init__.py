@@ -12,7 +12,7 @@ from verification.core.grounding.facts import Evidence
 from verification.core.grounding.grading import assess
 from verification.core.grounding.questions import Question
 from verification.core.grounding.reading import Finding, Reader
-from verification.core.grounding.relevance import find_gap
+from verification.core.grounding.relevance import best_answer, find_gap
 from verification.core.grounding.statements import Statement
 from verification.core.grounding.units import units_of
 
@@ -45,7 +45,7 @@ class Grounding:
 
     def check_so_far(self, text: str) -> Checked:
         """Checks all but the last statement, which may still grow, and stops at the first that fails."""
-        self._evidence.search(self._question.text)  # while the first sentence is still being written
+        best_answer(self._question, self._evidence)  # while the first sentence is still being written
         if not text.startswith(self._passed):
             self._passed = ""
         for finding in self._read(units_of(text)[:-1]):

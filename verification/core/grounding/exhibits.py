@@ -3,6 +3,7 @@
 The adapter is trained on these very texts, so train it again after changing their form.
 """
 
+import re
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
@@ -20,6 +21,8 @@ SHORT_EVIDENCE = 600  # is read whole
 EARLIER_CHARACTERS = 140
 MAX_FACTS = 6
 ECHO = 2 / 3  # of a claim's words
+REPEATED_WORDS = 2
+SENTENCE_START = re.compile(r"(?<=[.!?]) (?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,10 @@ def exhibit(statement: Statement, before: str, evidence: Evidence, question: Que
     is_bare = not before and is_fragment(claim) and all(fact.text != claim for fact in evidence.facts)
     asked = question.asked if is_bare and not is_hearsay(question.asked) else ""
     told = " ".join(part for part in question.gist if part != asked and not _echoes(claim, part, evidence))
-    facts = _facts(claim, asked, earlier, evidence, question)
+    if before and evidence.facts and (facts := _repeated(claim, earlier, evidence, question)):
+        earlier = earlier if statement.lead else SENTENCE_START.split(earlier)[-1]
+    else:
+        facts = _facts(claim, asked, earlier, evidence, question)
     sums = _sums(claim, before, facts, evidence, question)
     premise = (
         (Role.EVIDENCE, " ".join([evidence.premise(facts), *filter(None, sums)])),
@@ -72,6 +78,21 @@ def _echoes(claim: str, told: str, evidence: Evidence) -> bool:
     if is_hearsay(told) and not all(figure.among(evidence.figures) for figure in shared):
         return True
     return len(shared) == len(figures(claim)) and len(stems(claim) & stems(told)) >= max(2, ECHO * len(stems(claim)))
+
+
+def _repeated(claim: str, earlier: str, evidence: Evidence, question: Question) -> list[Fact]:
+    """The one fact that the claim restates, if there is one, and any other that is more about the question.
+
+    Most sentences are of this kind, and reading less beside them lets the check keep pace with the writing.
+    """
+    context, own = f"{earlier} {question.text}", stems(claim)
+    fact = max(evidence.facts, key=lambda fact: evidence.overlap(fact, claim, context))
+    has_figures = all(each.among(fact.figures) for each in figures(claim))
+    if not (has_figures and len(own & fact.stems) >= REPEATED_WORDS and len(own - fact.stems) <= 1):
+        return []
+    other = evidence.search(question.text)[0]
+    named = any(each.among(other.figures) and not each.among(fact.figures) for each in figures(question.text))
+    return [fact, other] if named or stems(question.text) & other.stems - fact.stems else [fact]
 
 
 def _facts(claim: str, asked: str, earlier: str, evidence: Evidence, question: Question) -> list[Fact]:

@@ -86,17 +86,17 @@ class Evidence:
         """How much of `wanted` is in `found`. Rare words weigh more."""
         return self._weight(wanted & found) / (self._weight(wanted) or 1)
 
+    def overlap(self, fact: Fact, text: str, context: str) -> float:
+        """How near the fact is to `text` in words and figures alone, which takes no model."""
+        amounts = figures(text)
+        exact = sum(figure.among(fact.figures) for figure in amounts) / (len(amounts) or 1)
+        return self.share(stems(text), fact.stems) + 0.4 * (self.share(stems(context), fact.stems) + exact)
+
     def search(self, text: str, context: str = "") -> list[Fact]:
         """The facts that are nearest to `text` in words and meaning, best first. `context` counts for less."""
         if (text, context) not in self._found:
-            wanted, around, amounts = stems(text), stems(context), figures(text)
-
-            def by_words(fact: Fact) -> float:
-                exact = sum(figure.among(fact.figures) for figure in amounts) / (len(amounts) or 1)
-                return self.share(wanted, fact.stems) + 0.4 * (self.share(around, fact.stems) + exact)
-
-            shortlist = sorted(self.facts, key=by_words, reverse=True)[:SHORTLIST]
-            shortlist.sort(key=lambda fact: by_words(fact) + closeness(text, fact.text), reverse=True)
+            shortlist = sorted(self.facts, key=lambda fact: self.overlap(fact, text, context), reverse=True)[:SHORTLIST]
+            shortlist.sort(key=lambda fact: -self.overlap(fact, text, context) - closeness(text, fact.text))
             self._found[text, context] = shortlist
         return self._found[text, context]
 

@@ -13,7 +13,7 @@ from verification.core.grounding.kinds import CLAIMS, Kind, kind_of
 from verification.core.grounding.questions import WH, Question, opening
 from verification.core.grounding.statements import Statement, clauses, is_signature
 from verification.core.grounding.support import Support, weigh
-from verification.core.grounding.words import FRAGMENT_WORDS, HAS_VERB, stems, words
+from verification.core.grounding.words import FRAGMENT_WORDS, HAS_VERB, is_fragment, stems, words
 
 PASS = 0.5
 PLAINLY_FAILS = 0.2  # the bar for what is more likely small talk
@@ -109,6 +109,7 @@ class Reader:
         if statement.form == "heading" or text.endswith(":"):
             return LIKELY
         is_terse = not statement.start and len(words(text)) < CLAUSE_WORDS and not text.endswith(("!", ","))
+        is_terse = is_terse or (not statement.start and is_fragment(text) and self._evidence.contains(text.strip('"')))
         if is_terse and WH.search(self._question.asked):
             return 0 if stems(text) and stems(text) <= self._evidence.stems else UNLIKELY / 3
         return EVEN

@@ -46,7 +46,7 @@ def find_gap(findings: Sequence[Finding], question: Question, evidence: Evidence
         return Gap("The answer promises to check, and ends there.", feedback)
     if stems(question.text) <= NO_TOPIC or is_simple_query(question.text):
         return None
-    fact, fit = _best_answer(question, evidence)
+    fact, fit = best_answer(question, evidence)
     if claims:
         if Kind.DECLINE in kinds or findings[0].statement.text.endswith("?"):
             return None
@@ -82,9 +82,11 @@ def _recites(
     is_copied = said <= evidence.stems and sum(pair in source for pair in pairs) >= COPIED * len(pairs)
     if not (is_sentence and is_copied and question.asked.endswith("?")) or topic <= cited:
         return False
-    fit = max((closeness(question.text, fact.in_full) for fact in facts), default=0)
+    fits = (closeness(question.text, fact.in_full) for fact in facts)
     if topic <= evidence.stems:  # the sources may cover it, in another passage
-        return question.is_open and fit + BEHIND < best_fit and fit < SAME_TOPIC <= best_fit
+        least = min(SAME_TOPIC, best_fit - BEHIND)
+        return question.is_open and best_fit >= SAME_TOPIC and all(fit < least for fit in fits)
+    fit = max(fits, default=0)
     if not _follows(claims[0].statement.text, question, evidence, deadline):
         return fit < SAME_TOPIC or bool(opening(claims[0].statement.text)[0])
     return fit < DISTANT and not topic & cited
@@ -104,7 +106,7 @@ def _is_answered(question: Question, evidence: Evidence, deadline: Deadline) -> 
     return entailment.load(deadline).relate(premise, hypothesis, deadline).entailment > 0.5
 
 
-def _best_answer(question: Question, evidence: Evidence) -> tuple[Fact | None, float]:
+def best_answer(question: Question, evidence: Evidence) -> tuple[Fact | None, float]:
     facts = [fact for fact in evidence.search(question.text)[:3] if fact.origin != "instructions"]
     fits = [(fact, closeness(question.text, fact.in_full)) for fact in facts]
     return max(fits, key=lambda pair: pair[1], default=(None, 0.0))
