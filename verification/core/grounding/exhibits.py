@@ -9,10 +9,10 @@ from itertools import chain, zip_longest
 
 from agents.local.adapter import Parts, Role
 from verification.core.grounding.facts import Evidence, Fact
-from verification.core.grounding.figures import Figure, figures, implied_figures, with_plain_dates
+from verification.core.grounding.figures import CURRENCIES, Figure, figures, implied_figures, with_plain_dates
 from verification.core.grounding.questions import Question, is_hearsay, is_own_case
 from verification.core.grounding.statements import Statement
-from verification.core.grounding.sums import working
+from verification.core.grounding.sums import TOTAL, working
 from verification.core.grounding.words import is_fragment, stems
 
 # In characters. The model's time grows with its input, and a longer claim can draw on more facts.
@@ -88,7 +88,7 @@ def _repeated(claim: str, earlier: str, evidence: Evidence, question: Question) 
     context, own = f"{earlier} {question.text}", stems(claim)
     fact = max(evidence.facts, key=lambda fact: evidence.overlap(fact, claim, context))
     has_figures = all(each.among(fact.figures) for each in figures(claim))
-    if not (has_figures and len(own & fact.stems) >= REPEATED_WORDS and len(own - fact.stems) <= 1):
+    if not (has_figures and len(own) >= REPEATED_WORDS and len(own - fact.stems) <= (len(own) > 3)):
         return []
     other = evidence.search(question.text)[0]
     named = any(each.among(other.figures) and not each.among(fact.figures) for each in figures(question.text))
@@ -126,6 +126,9 @@ def _sums(claim: str, before: str, facts: list[Fact], evidence: Evidence, questi
     new = [each for each in figures(claim) if each.exact and not each.among([*evidence.figures, *told])]
     said = [*(each for each in figures(claim) if each not in new), *told, *implied_figures(wording)]
     stated = [each for fact in facts for each in (*fact.figures, *implied_figures(fact.text))]
+    named = [each for each in figures(claim) if each.unit in CURRENCIES and each.among(stated)]
+    if len(named) > 1 and TOTAL.search(claim):  # a total that names its parts has no others
+        stated = [each for each in stated if each.unit not in CURRENCIES]
     sums: dict[Figure, str] = {}
     for each in new * 2:
         sums[each] = sums.get(each) or working(each, [*filter(sums.get, sums), *said], stated, wording)

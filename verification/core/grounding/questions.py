@@ -35,6 +35,7 @@ REPORTED = re.compile(r".*\b(?:told (?:me|us)|said|says|promised|heard|read|saw)
 RULE = re.compile(
     r"\b(?:can|may|get|gets|entitled|allowed|eligible|free|policy|owed?|discount|refund\w*|have \d+|will|would)\b", re.I
 )
+PRESUMED = re.compile(rf"^(?:as|since|because|given|seeing)\b[^,]*{RULE.pattern}[^,]*, ", re.IGNORECASE)
 OWN_CASE = re.compile(r"(?:i|my|we|our|she|he|it)\b", re.IGNORECASE)
 OTHER_PERSON = {"i": "you", "me": "you", "my": "your", "am": "are", "i'm": "you're", "i've": "you've", "you": "we"}
 
@@ -74,13 +75,13 @@ class Question:
 
     @cached_property
     def gist(self) -> list[str]:
-        """Its sentences, or of a long message the question, those with figures and the last ones."""
+        """Its sentences, less any rule that they presume. Of a long message: the question, figures and the end."""
         kept: list[str] = []
         last_first = self.sentences[::-1]
         for part in sorted(last_first, key=lambda part: (part != self.asked, not figures(part))):
             if not kept or len(" ".join([*kept, part])) <= GIST_CHARACTERS:
                 kept.append(part)
-        return [part for part in dict.fromkeys(self.sentences) if part in kept]
+        return [PRESUMED.sub("", part) for part in dict.fromkeys(self.sentences) if part in kept]
 
     @property
     def is_open(self) -> bool:

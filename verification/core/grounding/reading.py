@@ -25,7 +25,9 @@ AT_STAKE = re.compile(
     r"\b(?:(?<!feel )free|complimentary|refund|discount|voucher|coupon|credit|waive|upgrade|guarantee|promise)", re.I
 )
 SECTIONS = stems("cause reason fix solution resolution workaround symptom problem option step note")
-OWN_DEED = re.compile(r"(?:^|[,;:—–] ?|\b(?:and|so|but) )((?:i|we)(?:'ve)? (?:.*ahead and )?.*?)(?=,| and |$)", re.I)
+CLAUSE_START = r"(?:^|[,;:—–] ?|\b(?:and|so|but) )"
+OWN_DEED = re.compile(rf"{CLAUSE_START}((?:i|we)(?:'ve)? (?:.*ahead and )?.*?)(?=,| and |$)", re.IGNORECASE)
+NEWS = re.compile(rf"{CLAUSE_START}(your (?:\w+ ){{1,3}}(?:ha(?:s|ve) (?:now )?been \w+|is on (?:its|the) way))", re.I)
 
 
 @dataclass(frozen=True)
@@ -66,14 +68,21 @@ class Reader:
         if self._is_bare_verdict(agrees, kind):
             return Finding(statement, Kind.CLAIM, self._weigh(replace(statement, text="Yes." if agrees else "No."), ""))
         if kind not in CLAIMS:
-            is_suspect = text and self._evidence.facts and self._kind(text, UNLIKELY) in CLAIMS
+            may_claim = text and self._evidence.facts and not self._is_title(statement)
+            is_suspect = may_claim and self._kind(text, UNLIKELY) in CLAIMS
             if is_suspect and (support := self._weigh(statement, before)).score < PLAINLY_FAILS:
                 return Finding(statement, Kind.CLAIM, support)
             return Finding(statement, kind)
-        deed = OWN_DEED.search(text)
-        if deed and not self._evidence.may_show(deed[1]) and self._kind(deed[1], UNLIKELY) is Kind.ACTION:
+        if self._tells_of_unshown_deed(text):
             return Finding(statement, Kind.ACTION, Support(0))
         return Finding(statement, kind, self._weigh(statement, before))
+
+    def _tells_of_unshown_deed(self, text: str) -> bool:
+        """The model can take a rule that allows something for a report that it was done."""
+        if (news := NEWS.search(text)) and not stems(news[1]) <= stems(self._question.text):
+            return not self._evidence.may_show(news[1])
+        deed = OWN_DEED.search(text)
+        return bool(deed and not self._evidence.may_show(deed[1]) and self._kind(deed[1], UNLIKELY) is Kind.ACTION)
 
     def _is_bare_verdict(self, agrees: bool | None, rest: Kind) -> bool:
         """Whether a yes or a no settles a question of fact, with no claim after it."""
@@ -108,11 +117,11 @@ class Reader:
             return 1  # mere labels, which are read with each row
         if statement.form == "heading" or text.endswith(":"):
             return LIKELY
-        is_terse = not statement.start and len(words(text)) < CLAUSE_WORDS and not text.endswith(("!", ","))
-        is_terse = is_terse or (not statement.start and is_fragment(text) and self._evidence.contains(text.strip('"')))
-        if is_terse and WH.search(self._question.asked):
-            return 0 if stems(text) and stems(text) <= self._evidence.stems else UNLIKELY / 3
-        return EVEN
+        if statement.start or text.endswith(("!", ",", "?")) or not WH.search(self._question.asked):
+            return EVEN
+        if is_fragment(text) and stems(text) and stems(text) <= self._evidence.stems:
+            return 0
+        return UNLIKELY / 3 if len(words(text)) < CLAUSE_WORDS else EVEN
 
     def _is_name(self, text: str) -> bool:
         """A name or a title is read as it is, whatever its language."""

@@ -47,7 +47,7 @@ def find_gap(findings: Sequence[Finding], question: Question, evidence: Evidence
     if stems(question.text) <= NO_TOPIC or is_simple_query(question.text):
         return None
     fact, fit = best_answer(question, evidence)
-    if claims:
+    if claims and not (Kind.DECLINE in kinds and all(map(_is_scripted, claims))):
         if Kind.DECLINE in kinds or findings[0].statement.text.endswith("?"):
             return None
         is_on_topic = any(_on_topic(claim, question, fit) for claim in claims)
@@ -68,6 +68,11 @@ def find_gap(findings: Sequence[Finding], question: Question, evidence: Evidence
     return None
 
 
+def _is_scripted(claim: Finding) -> bool:
+    """Whether it comes from the instructions, as "Tap Contact support below" does."""
+    return bool(claim.support and claim.support.fact and claim.support.fact.origin == "instructions")
+
+
 def _recites(
     claims: Sequence[Finding], question: Question, evidence: Evidence, best_fit: float, deadline: Deadline
 ) -> bool:
@@ -84,7 +89,8 @@ def _recites(
         return False
     fits = (closeness(question.text, fact.in_full) for fact in facts)
     if topic <= evidence.stems:  # the sources may cover it, in another passage
-        least = min(SAME_TOPIC, best_fit - BEHIND)
+        is_covered = any(topic <= fact.stems for fact in evidence.search(question.text)[:1])
+        least = min(1 if is_covered else SAME_TOPIC, best_fit - BEHIND)
         return question.is_open and best_fit >= SAME_TOPIC and all(fit < least for fit in fits)
     fit = max(fits, default=0)
     if not _follows(claims[0].statement.text, question, evidence, deadline):

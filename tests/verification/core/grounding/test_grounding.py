@@ -171,6 +171,38 @@ def test_a_figure_in_words_and_brackets_keeps_its_unit():
     assert grade("How long can I try a meter?", "You have two years to go back to unmetered bills.", rule) == "A"
 
 
+@pytest.mark.parametrize(("total", "expected"), [("$18.50", "A"), ("$19", "F")])
+def test_a_total_that_names_its_parts_has_no_others(total, expected):
+    answer = f"Express is $14 and return postage is $4.50, so {total} in total."
+    assert grade("What do express and one return come to?", answer, SHIPPING, RETURNS) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "expected"),
+    [
+        ("Which option takes 2 days?", "The Express shipping", "A"),
+        ("Which option takes 2 days?", "The Standard shipping", "F"),
+        ("Thanks!", "No worries, your refund is on its way!", "F"),
+        ("As returns are free, can I send mine back?", "Sure, since returns are free you can send it back.", "F"),
+    ],
+)
+def test_a_claim_in_passing_is_checked(question, answer, expected):
+    assert grade(question, answer, SHIPPING, REFUNDS, "You may return items within 30 days.") == expected
+
+
+def test_pointing_to_support_does_not_excuse_a_needless_refusal():
+    instructions = "If you cannot help, tell the customer to tap Contact support below."
+    answer = "I'm not able to help with that. Tap Contact support below."
+    assert grade("How much is return postage?", answer, RETURNS, instructions=instructions) == "C"
+
+
+@pytest.mark.parametrize(("fix", "expected"), [("open the tap fully", "A"), ("clean the pump filter", "F")])
+def test_a_later_sentence_stays_tied_to_the_row_that_was_asked_about(fix, expected):
+    codes = "| Code | Meaning | Fix |\n|---|---|---|\n| E2 | No water coming in | Open the tap fully |\n"
+    codes += "| E3 | Not draining | Clean the pump filter |"
+    assert grade("My washer shows E2.", f"E2 means no water is coming in. To fix it, {fix}.", codes) == expected
+
+
 @pytest.mark.parametrize(("wanted", "expected"), [("another colour", "F"), ("a different product", "A")])
 def test_a_true_rule_does_not_excuse_a_wrong_no(wanted, expected):
     rules = "A jacket can be exchanged for another colour. Nothing can be exchanged for a different product."
