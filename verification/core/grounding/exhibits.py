@@ -9,10 +9,10 @@ from itertools import chain, zip_longest
 
 from agents.local.adapter import Parts, Role
 from verification.core.grounding.facts import Evidence, Fact
-from verification.core.grounding.figures import CURRENCIES, Figure, figures, implied_figures, with_plain_dates
+from verification.core.grounding.figures import Figure, figures, implied_figures, with_plain_dates
 from verification.core.grounding.questions import Question, is_hearsay, is_own_case
 from verification.core.grounding.statements import Statement
-from verification.core.grounding.sums import TOTAL, working
+from verification.core.grounding.sums import TOTAL, itemised_total, working
 from verification.core.grounding.words import is_fragment, stems
 
 # In characters. The model's time grows with its input, and a longer claim can draw on more facts.
@@ -123,13 +123,15 @@ def _facts(claim: str, asked: str, earlier: str, evidence: Evidence, question: Q
 def _sums(claim: str, before: str, facts: list[Fact], evidence: Evidence, question: Question) -> list[str]:
     """How each new figure of the claim is worked out, or an empty text. One may build on another."""
     told, wording = [*question.figures, *figures(before)], f"{claim} {question.text}"
-    new = [each for each in figures(claim) if each.exact and not each.among([*evidence.figures, *told])]
+    total = itemised_total(claim)
+    if total and any(total.among(fact.figures) and (fact.record or TOTAL.search(fact.text)) for fact in facts):
+        total = None  # it is given, so its parts need not all be named
+    known = [*evidence.figures, *told]
+    new = [each for each in figures(claim) if each == total or (each.exact and not each.among(known))]
     said = [*(each for each in figures(claim) if each not in new), *told, *implied_figures(wording)]
     stated = [each for fact in facts for each in (*fact.figures, *implied_figures(fact.text))]
-    named = [each for each in figures(claim) if each.unit in CURRENCIES and each.among(stated)]
-    if len(named) > 1 and TOTAL.search(claim):  # a total that names its parts has no others
-        stated = [each for each in stated if each.unit not in CURRENCIES]
     sums: dict[Figure, str] = {}
     for each in new * 2:
-        sums[each] = sums.get(each) or working(each, [*filter(sums.get, sums), *said], stated, wording)
+        operands = [other for other in stated if each != total or other.unit != each.unit]
+        sums[each] = sums.get(each) or working(each, [*filter(sums.get, sums), *said], operands, wording)
     return list(sums.values())

@@ -42,7 +42,7 @@ AMOUNT = re.compile(
     rf"""(?P<currency>[$€£])?\ ?(?P<number>\d{{1,18}}(?:[.:]\d{{1,9}})?)(?:\ ?(?P<scale>{"|".join(SCALES)})\b)?
     (?=(?:\ ?(?:-|–|to|and|or)\ ?\d+(?!\d*\ ?[ap]m))?[ -]?(?:(?P<working>business\ |working\ )|calendar\ )?
        (?P<unit>{ANY_UNIT})s?(?![a-z])|)
-    (?=(?:\ [a-z]+)??(?:\ (?:per|an?|each|every)\ |/)(?:(?:extra|additional|further)\ )?(?P<per>[a-z]+)
+    (?=(?:\ [a-z]+)??(?:\ (?:each\ per|per|an?|each|every)\ |/)(?:(?:extra|additional|further)\ )?(?P<per>[a-z]+)
        (?:(?:,?\ (?:per|an?|each)\ |/)(?P<also>[a-z]+))?|)""",
     re.VERBOSE,
 )

@@ -11,7 +11,7 @@ from verification.core.grounding.facts import Evidence, Fact, closeness
 from verification.core.grounding.kinds import Kind, kind_of
 from verification.core.grounding.questions import Question, opening
 from verification.core.grounding.reading import Finding
-from verification.core.grounding.words import HAS_VERB, names, stems, words
+from verification.core.grounding.words import HAS_VERB, LEANS_BACK, names, stems, words
 from verification.core.skips import is_simple_query
 
 # Closeness in meaning to the question.
@@ -26,7 +26,8 @@ COPIED = 0.6  # of a reply's pairs of words
 TERSE_WORDS = 4
 NO_TOPIC = stems(
     """summarise summarize summary explain tell say know help mean go else again thanks ok okay sure like want
-    text passage document article information detail question long often soon take cost work time possible"""
+    text passage document article information detail question long often soon take cost work time possible
+    gist give provide short brief concise main point overview"""
 )
 
 
@@ -50,7 +51,7 @@ def find_gap(findings: Sequence[Finding], question: Question, evidence: Evidence
     if claims and not (Kind.DECLINE in kinds and all(map(_is_scripted, claims))):
         if Kind.DECLINE in kinds or findings[0].statement.text.endswith("?"):
             return None
-        is_on_topic = any(_on_topic(claim, question, fit) for claim in claims)
+        is_on_topic = any(_on_topic(claim, question, fact, fit) for claim in claims)
         if is_on_topic and not _recites(claims, question, evidence, fit, deadline):
             return None
         if kind_of(question.asked, 0.5, deadline) is Kind.FOREIGN:  # closeness means nothing across languages
@@ -118,12 +119,16 @@ def best_answer(question: Question, evidence: Evidence) -> tuple[Fact | None, fl
     return max(fits, key=lambda pair: pair[1], default=(None, 0.0))
 
 
-def _on_topic(finding: Finding, question: Question, best_fit: float) -> bool:
+def _on_topic(finding: Finding, question: Question, best: Fact | None, best_fit: float) -> bool:
     fact = finding.support.fact if finding.support else None
     if fact is None or fact.record or opening(finding.statement.text)[0] is not None:
         return True
     if len(words(finding.statement.text)) <= TERSE_WORDS and not HAS_VERB.search(finding.statement.text):
         return True  # it has no topic of its own, and was checked as the answer to this question
+    if not finding.statement.start and LEANS_BACK.match(finding.statement.text):
+        return True  # "It" is what was asked about
+    if best and best_fit >= MAY_ANSWER and names(best.text) & fact.stems - stems(question.text):
+        return True  # a name leads from the question's fact to this one
     said = (finding.statement.text, fact.in_full)
     earlier = question.earlier if conversation.dependence(question.text) >= conversation.STRONGLY else ""
     asked = (question.text, f"{earlier} {question.text}".strip())

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import combinations, product
 
-from verification.core.grounding.figures import CURRENCIES, SECONDS, UNITS, Figure
+from verification.core.grounding.figures import CURRENCIES, SECONDS, UNITS, Figure, figures
 
 MAX_OPERANDS = 12  # each of those said and those stated
 HALF_A_CENT = Decimal("0.005")
 HALF_A_DAY = 720  # minutes
 TOTAL = re.compile(r"\b(?:total|(?:al)?together|in all|all in|combined|(?:comes?|adds? up) to|makes|plus)\b", re.I)
 COMBINED = re.compile(r"\b(?:with|both|including|extra|save|more|less|cheaper|difference)\b", re.IGNORECASE)
+MONEY = r"[$€£]\d+(?:,\d{3})*(?:\.\d+)?"
+RESULT = re.compile(rf"\b(?:total(?: is| of|:)?|makes|comes? to) ({MONEY})|({MONEY}) (?:in total|altogether)", re.I)
 MAX_COUNT = 9  # a greater number without a unit may be money
 
 
@@ -36,6 +38,13 @@ def working(figure: Figure, said: Sequence[Figure], stated: Sequence[Figure], wo
         return ""
     terms = _terms(figure.unit, said, every, wording)
     return next((f"{term.words} is {figure}." for term in terms if abs(term.value - figure.value) <= HALF_A_CENT), "")
+
+
+def itemised_total(claim: str) -> Figure | None:
+    """A total whose parts the claim names too, so that they must add up to it."""
+    if (found := RESULT.search(claim)) and len(set(re.findall(MONEY, claim))) > 2:
+        return figures(found[1] or found[2])[0]
+    return None
 
 
 def _terms(unit: str, said: list[Figure], every: list[Figure], wording: str) -> Iterator[Term]:

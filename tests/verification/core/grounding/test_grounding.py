@@ -190,6 +190,11 @@ def test_a_claim_in_passing_is_checked(question, answer, expected):
     assert grade(question, answer, SHIPPING, REFUNDS, "You may return items within 30 days.") == expected
 
 
+def test_an_answer_may_follow_a_name_from_one_fact_to_another():
+    facts = "The Summit tent is made by Orrin Canvas.", "Orrin Canvas was founded by Ida Calloway in 1932."
+    assert grade("Who started the maker of the Summit tent?", "Ida Calloway founded it in 1932.", *facts) == "A"
+
+
 def test_pointing_to_support_does_not_excuse_a_needless_refusal():
     instructions = "If you cannot help, tell the customer to tap Contact support below."
     answer = "I'm not able to help with that. Tap Contact support below."
