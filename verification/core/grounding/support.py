@@ -15,9 +15,9 @@ from verification.core.grounding.words import NEGATIVE, is_fragment, names, stem
 
 WRONG_FIGURE = 0.02
 # In log-odds of entailment. A claim scores one half at the bar, which rises with each word that the evidence lacks.
-BAR, NEW_WORD, NEW_NAME = -1.3, 0.75, 3
-BARE_FIGURE = 1.8  # it may be borrowed from another rule, with no new word to give that away
-BARE_NAME = -1.8  # "The Leeds branch" is read with the whole question, all of which the model wants proved
+BAR, NEW_WORD, NEW_NAME = -1.8, 0.75, 3
+BARE_FIGURE = 2.3  # it may be borrowed from another rule, with no new word to give that away
+BARE_NAME = -1.5  # "The Leeds branch" is read with the whole question, all of which the model wants proved
 
 
 @dataclass(frozen=True)
