@@ -62,7 +62,7 @@ def test_guessing_takes_fewer_steps_to_the_same_tokens(decoder, chat_format, mon
     assert len(steps) < 11
 
 
-def test_an_answer_streams_and_costs_nothing():
+def test_an_answer_streams_and_costs_nothing(chat_format):
     seen = []
     reply = ask(CAPITAL, on_text=seen.append)
     # Whether it stops there or goes on is a near tie, which processors round differently.
@@ -70,7 +70,8 @@ def test_an_answer_streams_and_costs_nothing():
     assert reply.finish == "stop"
     assert (seen[0], seen[-1]) == ("The", reply.text)
     assert (reply.usage.input_tokens, reply.usage.cost) == (len(RECORDED[0]["prompt"]), 0)
-    assert len(reply.text.split()) < reply.usage.output_tokens < 2 * len(reply.text.split())
+    with_text, with_one_token = (len(chat_format.encode([Message("user", text)])) for text in (reply.text, "The"))
+    assert reply.usage.output_tokens == with_text - with_one_token + 1
 
 
 def test_an_answer_that_is_cut_short_says_so():
